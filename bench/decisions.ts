@@ -84,8 +84,8 @@ function speed(): void {
   measure('a new token on each call', 5000, firstSight);
   calls('one session, arguments differ', 300_000, [], one);
   calls('10,000 sessions in turn', 100_000, [], tokens);
-  const thirty = (guard: (index: number) => string, method = 'contains'): string[] =>
-    times(30, (index) => `deny if ${guard(index)}, arg("path", $p), $p.${method}("secret${index}");`);
+  const thirty = (guard: (index: number) => string, test = 'contains("'): string[] =>
+    times(30, (index) => `deny if ${guard(index)}, arg("path", $p), $p.${test}secret${index}");`);
   calls(
     '30 rules on an argument, 3 for this role',
     5000,
@@ -100,8 +100,14 @@ function speed(): void {
   );
   calls(
     '30 rules on an argument, all apply, as patterns',
+    2000,
+    thirty(() => 'server("files")', 'matches("'),
+    one,
+  );
+  calls(
+    '30 rules on an argument, all apply, as patterns in any case',
     200,
-    thirty(() => 'server("files")', 'matches'),
+    thirty(() => 'server("files")', 'matches("(?i)'),
     one,
   );
   calls(

@@ -83,6 +83,7 @@ export const ROWS: Readonly<Record<string, Row>> = {
   large: race(large, ['≥', 2]),
   policy: feature(WORKLOADS.policy, ['>', 1]),
   'policy-regex': feature(WORKLOADS.regexPolicy, ['>', 1]),
+  'policy-unguarded': feature(WORKLOADS.unguardedPolicy),
   sessions: feature(sessions, ['≥', 2]),
   'new-tokens': feature(WORKLOADS.newTokens, ['≥', 0.5]),
   latency: {

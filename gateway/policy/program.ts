@@ -3,6 +3,7 @@ import { type Predicate, printFacts, printStatement, type Query } from '../token
 import { applicable, type Clause, MATCHED } from './clauses.js';
 import { stepCounter } from './cost.js';
 import type { Question } from './decide.js';
+import { guardPatterns } from './patterns.js';
 import { authorityHeads } from './plan.js';
 
 /** The Datalog that decides a kind of call, whatever the time and the arguments' values. */
@@ -51,14 +52,14 @@ function compile({ policy, token, plan, profile }: Question, facts: readonly Pre
   // A chain of rules makes Biscuit run every other rule again for each link, and counting is itself quadratic.
   const unbounded = statements.some(({ kind }) => kind === 'rule') || profile.queries.length > MAX_COUNTED;
   const steps = unbounded ? (): number => Infinity : stepCounter(facts, [...clauses, ...statements]);
-  const code = clauses.map((clause) => clause.code).join('\n');
+  const code = guardPatterns(clauses.map((clause) => clause.code).join('\n'));
   const screen = screenOf(clauses, ({ index }) =>
     ['deny', 'reject'].includes(policy.statements[index]?.kind ?? ''),
   );
   return {
     clauses,
     code,
-    screen: screen.length < clauses.length ? screen.join('\n') : undefined,
+    screen: screen.length < clauses.length ? guardPatterns(screen.join('\n')) : undefined,
     reads: new Set(
       [...queries, ...profile.queries].flatMap(({ predicates }) => predicates.map(({ name }) => name)),
     ),
