@@ -32,6 +32,7 @@ export class LinkPool {
   readonly #slots = new Map<string, Slot>();
   /** Slots that hold, or may come to hold, a process or a connection's state at the server. */
   readonly #costly = new Set<Slot>();
+  readonly #costlyBySession = new Map<string, number>();
 
   constructor(
     private readonly connector: Connector,
@@ -62,7 +63,7 @@ export class LinkPool {
       const opened: Slot = { owner, opening };
       slot = opened;
       this.#slots.set(key, slot);
-      if (owner) this.#costly.add(slot);
+      this.#setCostly(slot, true);
     }
     return this.#whenOpen(key, slot, profile, caller);
   }
@@ -79,18 +80,27 @@ export class LinkPool {
     });
     if (!link) return this.linkFor(profile, caller);
     slot.link = link;
-    if (!link.wire.stateful) this.#costly.delete(slot);
+    if (!link.wire.stateful) this.#setCostly(slot, false);
     return link;
   }
 
   #release(key: string, slot: Slot): void {
     if (this.#slots.get(key) === slot) this.#slots.delete(key);
-    this.#costly.delete(slot);
+    this.#setCostly(slot, false);
+  }
+
+  #setCostly(slot: Slot, costly: boolean): void {
+    if (!slot.owner || this.#costly.has(slot) === costly) return;
+    if (costly) this.#costly.add(slot);
+    else this.#costly.delete(slot);
+    const { session } = slot.owner.token;
+    const count = (this.#costlyBySession.get(session) ?? 0) + (costly ? 1 : -1);
+    if (count > 0) this.#costlyBySession.set(session, count);
+    else this.#costlyBySession.delete(session);
   }
 
   #refuseWhenFull({ token: { session } }: Owner): void {
-    let own = 0;
-    for (const { owner } of this.#costly) if (owner?.token.session === session) own++;
+    const own = this.#costlyBySession.get(session) ?? 0;
     if (own >= MOST_LINKS_A_SESSION) {
       const message = `already serves this session for ${own} kinds of client; try again when one is idle`;
       throw new UpstreamError('upstream_limit', message);

@@ -451,6 +451,10 @@ describe('child processes', () => {
     }
     expect(codes).toEqual([undefined, undefined, undefined, undefined, 'upstream_limit']);
     expect(textOf(await gateway.call(gateway.token(), 'up__count'))).toBe('0');
+
+    await gateway.call(token, 'up__crash', {}, { headers: { 'mcp-session-id': '1.x' } });
+    const afterCrash = await gateway.call(token, 'up__count', {}, { headers: { 'mcp-session-id': '8.x' } });
+    expect(textOf(afterCrash)).toBe('0');
   });
 
   test.runIf(process.platform === 'linux')(
