@@ -74,6 +74,12 @@ describe('the labels of a response', () => {
   ])('count the numbers in %s', (json, expected) => {
     expect(marksOf({ structuredContent: parseJson(json) })).toEqual(expected);
   });
+
+  // With the whole key beside each number, the detectors would get 10 GB of text.
+  test('take time in proportion to a long list of numbers under a long key, and still read its end', () => {
+    const structuredContent = { [`${'k'.repeat(100_000)} ssn`]: Array(100_000).fill(123456789) };
+    expect(marksOf({ structuredContent })).toEqual(['sensitive_data s detector:ssn']);
+  });
 });
 
 describe('a place in a store', () => {
