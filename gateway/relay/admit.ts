@@ -28,12 +28,12 @@ export async function admit(context: Context, caller: Caller, outbound: Outbound
   const taint = { marks: standing.marks, endedMarks: standing.endedMarks, stored };
   const proposal = { token, operation, target, args, answers, recalls: recallOf(context, caller) };
   const verdict = judge(settings, proposal, taint, Date.now());
-  return await reserve(context, caller, { outbound, given, params, place, stored, verdict }).catch(
-    (error: unknown) => {
-      if (error instanceof Overtaken) return admit(context, caller, outbound);
-      throw error;
-    },
-  );
+  try {
+    return await reserve(context, caller, { outbound, given, params, place, stored, verdict });
+  } catch (error) {
+    if (error instanceof Overtaken) return admit(context, caller, outbound);
+    throw error;
+  }
 }
 
 /** What refuses a message whatever it is for. */

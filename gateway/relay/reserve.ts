@@ -37,10 +37,20 @@ export interface Admitted extends Outbound {
 }
 
 /** The `reserve` step. A message passes if it is allowed, observed, or can use up an approval. */
-export async function reserve(context: Context, caller: Caller, judged: Judged): Promise<Admitted> {
-  const { decision, observed, ifApproved, facts } = judged.verdict;
-  if (decision.allowed) return (await commit(context, caller, judged, decision.waived)) as Admitted;
-  if (observed) return (await commit(context, caller, judged, markIds(judged))) as Admitted;
+export function reserve(context: Context, caller: Caller, judged: Judged): Promise<Admitted> {
+  const { decision, observed } = judged.verdict;
+  if (!decision.allowed && !observed) return useApproval(context, caller, judged, decision);
+  const waived = decision.allowed ? decision.waived : markIds(judged);
+  return commit(context, caller, judged, waived) as Promise<Admitted>;
+}
+
+async function useApproval(
+  context: Context,
+  caller: Caller,
+  judged: Judged,
+  decision: Grounds,
+): Promise<Admitted> {
+  const { ifApproved, facts } = judged.verdict;
   if (judged.outbound.final || !ifApproved?.allowed)
     throw await refuse(context, caller, subjectOf(judged), decision);
 

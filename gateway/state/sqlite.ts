@@ -10,6 +10,8 @@ import { fromStored, toStored } from './stored-text.js';
 import type { Head } from './tables.js';
 
 const LOCK_WAIT_MS = 10_000;
+/** Each number of rows up to this one is a statement of its own, prepared once. */
+const ROWS_A_STATEMENT = 32;
 
 export async function openSqlite(folder: string): Promise<Database> {
   const file = join(folder, 'state.db');
@@ -60,8 +62,13 @@ class SqliteDatabase implements Database {
     execute: async ({ sql, parameters }) => this.#run(sql, parameters),
     insertAll: async (table, rows) => {
       const columns = Object.keys(rows[0] ?? {});
-      const sql = `insert into ${table} ("${columns.join('","')}") values (${columns.map(() => '?')})`;
-      for (const row of rows) this.#run(sql, Object.values(row));
+      const slots = `(${columns.map(() => '?')})`;
+      for (let start = 0; start < rows.length; start += ROWS_A_STATEMENT) {
+        const some = rows.slice(start, start + ROWS_A_STATEMENT);
+        const values: unknown[] = [];
+        for (const row of some) values.push(...Object.values(row));
+        this.#run(`insert into ${table} ("${columns.join('","')}") values ${some.map(() => slots)}`, values);
+      }
     },
   };
 
