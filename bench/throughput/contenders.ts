@@ -51,6 +51,15 @@ function shellWord(word: string): string {
 
 export const DIRECT: Contender = { name: 'direct', command: (_, workload) => echoCommand(workload) };
 export const BARE: Contender = { name: 'bare', command: (upstream) => [program('bare-relay'), ...upstream] };
+const DURABLE: Contender = {
+  name: 'durable',
+  command: (upstream, _workload, _run, scope) => [
+    program('bare-relay'),
+    '--journal',
+    join(scope.folder(), 'journal.db'),
+    ...upstream,
+  ],
+};
 export const SDK: Contender = { name: 'sdk', command: (upstream) => [program('sdk-proxy'), ...upstream] };
 
 export const CRUMBGATE: Contender = {
@@ -87,6 +96,7 @@ export function configFile(scope: Scope, config: ConfigInput): string {
 export const CONTENDERS: readonly Contender[] = [
   DIRECT,
   BARE,
+  DURABLE,
   SDK,
   { name: 'civic', peer: true, only: 'http', command: (upstream) => peerCommand('civic.mjs', ...upstream) },
   {

@@ -1,5 +1,7 @@
-// Moves bytes with Fastify and undici, and checks nothing. Usage: bare-relay.js URL | bare-relay.js COMMAND...
+// Moves bytes with Fastify and undici, and checks nothing.
+// Usage: bare-relay.js [--journal FILE] URL | bare-relay.js [--journal FILE] COMMAND...
 import { spawn } from 'node:child_process';
+import { parseArgs } from 'node:util';
 import { fastify } from 'fastify';
 import { Pool } from 'undici';
 import { stdioConnection } from '../connections.js';
@@ -29,12 +31,18 @@ function overStdio(command: string, args: string[]): Forward {
   return (body) => connection.send(body.toString());
 }
 
-const [target = '', ...args] = process.argv.slice(2);
+const { values, positionals } = parseArgs({
+  options: { journal: { type: 'string' } },
+  allowPositionals: true,
+});
+const [target = '', ...args] = positionals;
+const record = values.journal ? (await import('./journal.js')).openJournal(values.journal) : undefined;
 const forward = args.length === 0 ? overHttp(new URL(target)) : overStdio(target, args);
 
 const app = fastify();
 app.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_, body, done) => done(null, body));
 app.post<{ Body: Buffer }>('/mcp', async (request, reply) => {
+  if (record) await record(request.body);
   const body = await forward(request.body);
   reply.code(body.length > 0 ? 200 : 202).type('application/json');
   return body;
