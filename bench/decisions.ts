@@ -33,7 +33,7 @@ function mint(index: number): string {
   return mintToken({ privateKey, user: `user${index}`, roles: ['role0'], rights: ['*'], ttl: '1d' });
 }
 
-function call(index: number): CallFacts {
+function call(index: number, folder = '/notes'): CallFacts {
   return {
     time: start + index,
     operation: 'tools/call',
@@ -46,7 +46,7 @@ function call(index: number): CallFacts {
     ownData: false,
     marks: [],
     endedMarks: [],
-    args: { path: `/notes/${index}` },
+    args: { path: `${folder}/${index}` },
     approved: false,
   };
 }
@@ -64,10 +64,16 @@ function measure(name: string, count: number, work: (index: number) => unknown):
   console.log(`${((user + system) / count).toFixed(1).padStart(10)} µs  ${name}`);
 }
 
-function calls(name: string, count: number, rules: readonly string[], tokens: readonly string[]): void {
+function calls(
+  name: string,
+  count: number,
+  rules: readonly string[],
+  tokens: readonly string[],
+  folder?: string,
+): void {
   const decider = new Decider(policyOf(rules));
   measure(name, count, (index) => {
-    const facts = call(index);
+    const facts = call(index, folder);
     mustAllow(decider.decide(verifier.verify(tokens[index % tokens.length] as string, facts.time), facts));
   });
 }
@@ -110,6 +116,9 @@ function speed(): void {
     thirty(() => 'server("files")', 'matches("(?i)'),
     one,
   );
+  const plainPath = ['reject if arg("path", $p), !$p.matches("^[\\\\w/.-]+$");'];
+  calls('one pattern with \\w, on ASCII', 2000, plainPath, one);
+  calls('one pattern with \\w, on other text', 200, plainPath, one, '/café');
   calls(
     'a rule on the second and the user, 10,000 sessions',
     5000,

@@ -11,8 +11,6 @@ import type { CallFacts, Decision, Policy, Target } from './types.js';
 /** Milliseconds of one evaluation that are not charged to the session. */
 const FREE_TIME = 5;
 const FREE_TIME_FOR_COSTLY_TOKEN = 0.5;
-/** A policy's own regular expressions are not the session's fault. */
-const FREE_TIME_A_PATTERN = 1;
 const LONGEST_KEY = 4096;
 
 function decisionCache(max: number): LRUCache<string, Decision> {
@@ -80,7 +78,7 @@ export class Decider {
 
   #evaluate(question: Question): Decision {
     const { token, time } = question;
-    const { small, costlyToken, patterns, run } = prepare(question);
+    const { small, costlyToken, patternTime, run } = prepare(question);
     if (small) return run();
     const budget = costlyToken ? this.#tokenBudget : this.#argumentBudget;
     const pause = budget.pause(token.session, time);
@@ -94,7 +92,8 @@ export class Decider {
     try {
       return run();
     } finally {
-      const free = (costlyToken ? FREE_TIME_FOR_COSTLY_TOKEN : FREE_TIME) + patterns * FREE_TIME_A_PATTERN;
+      // A policy's own regular expressions are not the session's fault.
+      const free = (costlyToken ? FREE_TIME_FOR_COSTLY_TOKEN : FREE_TIME) + patternTime;
       budget.charge(token.session, elapsed() - free, time);
     }
   }

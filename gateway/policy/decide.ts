@@ -32,7 +32,7 @@ export interface Trial {
   readonly small: boolean;
   /** The token's own rules and checks may be costly. */
   readonly costlyToken: boolean;
-  readonly patterns: number;
+  readonly patternTime: number;
   run(): Decision;
 }
 
@@ -113,5 +113,5 @@ export function prepare(question: Question): Trial {
     const waived = (outcome.answers[1] ?? []).map(([id]) => String(id)).sort();
     return refusalIn(outcome, program.clauses, question) ?? { allowed: true, waived };
   };
-  return { small, costlyToken, patterns: program.patterns, run };
+  return { small, costlyToken, patternTime: program.patternTime, run };
 }

@@ -1,109 +1,52 @@
 // Biscuit compiles a regular expression each time that it runs one, which costs more than all else in a decision.
-// So it is first asked for some text that every match must hold, and most arguments never reach the pattern.
+// So it is first asked cheaper questions, and most arguments never reach the pattern as it was written.
 import { quote, STRING_LITERAL, unquote } from '../tokens/datalog.js';
+import { cluesOf } from './clues.js';
 
-const { raw } = String;
-
-const MOST_CLUES = 64;
-/** A clue ends before it has more spellings than this. */
-const MOST_SPELLINGS = 16;
 /** In a longer string, looking for each clue in turn costs more than the pattern does. */
 const LONGEST_GUARDED = 4096;
-const ANY_CASE = '(?i)';
-/** Unicode folds these two letters beyond ASCII into it. */
-const ALSO_SPELT: Record<string, string> = { k: '\u212a', s: '\u017f' };
 /** Strings are matched too, so that nothing inside one is taken for a call. */
-const CALL = new RegExp(raw`(\$\w+)\.matches\((${STRING_LITERAL.source})\)|${STRING_LITERAL.source}`, 'g');
-
-/** The part of Rust's syntax that is read here. It has no flag but {@link ANY_CASE} at the start. */
-const PIECE = new RegExp(
-  [
-    raw`(?<character>[^\\.[\]{}()|*+?^$])|\\(?<escaped>[\\.[\]{}()|*+?^$/-])|\[(?<bracketed>[.*+?$])\]`,
-    raw`(?<open>\((?:\?:|(?!\?)))|(?<close>\))|(?<or>\|)`,
-    raw`[.^$]|\\[dDsSwWAz]|\\[bB](?!\{)|\[(?!\^?\])(?:[^[\]\\]|\\.)+\]`,
-  ].join('|'),
-  'uy',
+const CALL = new RegExp(
+  String.raw`(\$\w+)\.matches\((${STRING_LITERAL.source})\)|${STRING_LITERAL.source}`,
+  'g',
 );
-const REPETITION = /(?:[*+?]|\{\d+(?:,\d*)?\})*/y;
+const ESCAPE = /\\./gs;
+const PRINTABLE_ASCII = quote('^[ -~]*$');
+/** What each Unicode class comes to in printable ASCII. Rust lets these stand inside another class too. */
+const IN_ASCII: Record<string, string> = {
+  '\\w': '[[:word:]]',
+  '\\W': '[[:^word:]]',
+  '\\d': '[0-9]',
+  '\\D': '[^0-9]',
+};
+const LARGE_CLASS = /\\\\[wWpP]/g;
 
-/** Datalog with the same outcomes and the same errors, in which Biscuit runs fewer patterns. */
+/** Datalog with the same outcomes and the same errors, in which Biscuit compiles less. */
 export function guardPatterns(code: string): string {
-  return code.replace(CALL, (call, variable?: string, pattern?: string) => {
-    const clues = variable ? cluesOf(unquote(pattern) ?? '') : [];
-    if (clues.length === 0) return call;
-    const found = clues.map((clue) => `${variable}.contains(${quote(clue)})`).join(' || ');
-    // `.contains` takes arrays and maps too, on which `.matches` must still fail.
-    const unguarded = `${variable}.type() != "string" || ${variable}.length() > ${LONGEST_GUARDED}`;
-    return `((${unguarded} || ${found}) && ${call})`;
+  return code.replace(CALL, (text, variable?: string, literal?: string) => {
+    if (!variable) return text;
+    const pattern = unquote(literal) ?? '';
+    return afterClues(variable, cluesOf(pattern), smallestForm(variable, pattern));
   });
 }
 
-/** Texts of which every match of the pattern holds at least one. Empty if none are known. */
-export function cluesOf(pattern: string): string[] {
-  const enclosing: Group[] = [];
-  let group = new Group();
-  const anyCase = pattern.startsWith(ANY_CASE);
-  for (let at = anyCase ? ANY_CASE.length : 0; at < pattern.length; at = REPETITION.lastIndex) {
-    PIECE.lastIndex = at;
-    const piece = PIECE.exec(pattern)?.groups;
-    if (!piece) return [];
-    REPETITION.lastIndex = PIECE.lastIndex;
-    const mayBeAbsent = REPETITION.exec(pattern)?.[0] !== '';
-    const character = piece.character ?? piece.escaped ?? piece.bracketed;
-
-    if (piece.open) {
-      enclosing.push(group);
-      group = new Group();
-    } else if (piece.close) {
-      const outer = enclosing.pop();
-      if (!outer) return [];
-      outer.addPart(mayBeAbsent ? [] : group.clues());
-      group = outer;
-    } else if (piece.or) group.endAlternative();
-    else if (!character || mayBeAbsent) group.addPart([]);
-    else if (!anyCase) group.addCharacter([character]);
-    else if (character > '~') group.addPart([]);
-    else group.addCharacter(casesOf(character.toLowerCase()));
-  }
-  return enclosing.length === 0 ? group.clues() : [];
+/** Milliseconds that compiling the patterns in some Datalog may take, whatever they are run on. */
+export function compilingTime(code: string): number {
+  return code.split('.matches(').length - 1 + 10 * (code.match(LARGE_CLASS)?.length ?? 0);
 }
 
-function casesOf(ascii: string): string[] {
-  return [...new Set(ascii + ascii.toUpperCase() + (ALSO_SPELT[ascii] ?? ''))];
+function smallestForm(variable: string, pattern: string): string {
+  const asWritten = `${variable}.matches(${quote(pattern)})`;
+  const inAscii = pattern.replace(ESCAPE, (escaped) => IN_ASCII[escaped] ?? escaped);
+  if (inAscii === pattern) return asWritten;
+  const isAscii = `${variable}.matches(${PRINTABLE_ASCII})`;
+  return `((${isAscii} && ${variable}.matches(${quote(inAscii)})) || ((!${isAscii}) && ${asWritten}))`;
 }
 
-/** Gathers the best clues of each alternative in a group, or in the whole pattern. */
-class Group {
-  readonly #alternatives: string[][] = [];
-  #best: string[] = [];
-  /** Each spelling of the plain characters that came last. */
-  #run = [''];
-
-  addCharacter(spellings: readonly string[]): void {
-    if (this.#run.length * spellings.length > MOST_SPELLINGS) this.addPart([]);
-    this.#run = this.#run.flatMap((text) => spellings.map((character) => text + character));
-  }
-
-  /** Anything but a plain character, with the clues that it has. */
-  addPart(clues: string[]): void {
-    for (const other of [this.#run, clues]) if (shortest(other) > shortest(this.#best)) this.#best = other;
-    this.#run = [''];
-  }
-
-  endAlternative(): void {
-    this.addPart([]);
-    this.#alternatives.push(this.#best);
-    this.#best = [];
-  }
-
-  /** Ends the group. */
-  clues(): string[] {
-    this.endAlternative();
-    const all = this.#alternatives.flat();
-    return all.length <= MOST_CLUES && this.#alternatives.every(({ length }) => length > 0) ? all : [];
-  }
-}
-
-function shortest(clues: readonly string[]): number {
-  return clues.length === 0 ? 0 : Math.min(...clues.map(({ length }) => length));
+function afterClues(variable: string, clues: readonly string[], call: string): string {
+  if (clues.length === 0) return call;
+  const found = clues.map((clue) => `${variable}.contains(${quote(clue)})`).join(' || ');
+  // `.contains` takes arrays and maps too, on which `.matches` must still fail.
+  const unguarded = `${variable}.type() != "string" || ${variable}.length() > ${LONGEST_GUARDED}`;
+  return `((${unguarded} || ${found}) && ${call})`;
 }

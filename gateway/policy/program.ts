@@ -3,7 +3,7 @@ import { type Predicate, printFacts, printStatement, type Query } from '../token
 import { applicable, type Clause, MATCHED } from './clauses.js';
 import { stepCounter } from './cost.js';
 import type { Question } from './decide.js';
-import { guardPatterns } from './patterns.js';
+import { compilingTime, guardPatterns } from './patterns.js';
 import { authorityHeads } from './plan.js';
 
 /** The Datalog that decides a kind of call, whatever the time and the arguments' values. */
@@ -17,8 +17,8 @@ export interface Program {
   /** Bounds for arguments of the smallest size: for the policy's rules, and for the token's own. */
   readonly steps: number;
   readonly tokenSteps: number;
-  /** The number of regular expressions, which Biscuit compiles each time that it runs one. */
-  readonly patterns: number;
+  /** Milliseconds for its regular expressions, which Biscuit compiles each time that it runs one. */
+  readonly patternTime: number;
 }
 
 /** The index under which a screening rule matches. No statement has it. */
@@ -66,7 +66,7 @@ function compile({ policy, token, plan, profile }: Question, facts: readonly Pre
     waives: clauses.some(({ head }) => head?.name === 'waived'),
     steps: steps(queries),
     tokenSteps: profile.queries.length && steps(profile.queries),
-    patterns: code.split('.matches(').length - 1,
+    patternTime: compilingTime(code),
   };
 }
 

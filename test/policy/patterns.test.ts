@@ -1,7 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { Decider } from '../../gateway/policy/cache.js';
+import { cluesOf } from '../../gateway/policy/clues.js';
 import { decide } from '../../gateway/policy/decide.js';
-import { cluesOf, guardPatterns } from '../../gateway/policy/patterns.js';
+import { guardPatterns } from '../../gateway/policy/patterns.js';
 import { fact, quote } from '../../gateway/tokens/datalog.js';
 import { evaluate } from '../../gateway/tokens/evaluate.js';
 import { call, codeOf, policyOf, tokenFor } from './deciding.js';
@@ -72,6 +74,51 @@ describe('a guarded pattern', () => {
       { seed: 11, numRuns: 400 },
     );
     expect(guardedHits).toBeGreaterThan(200);
+  });
+
+  it.each([
+    '^\\w+$',
+    '^[\\w/.-]+$',
+    '[^\\w-]',
+    '(?i)\\W\\d',
+    '^[\\D--a]+$',
+    '^[^\\W\\d]$',
+    '\\\\w',
+    'a\\d{2}\\b',
+  ])('reads the classes in %s as Biscuit does, in ASCII and beyond', (pattern) => {
+    const printable = Array.from({ length: 95 }, (_, index) => String.fromCharCode(32 + index));
+    const texts = [
+      ...printable,
+      'é',
+      'a/é.b',
+      '٣',
+      '-٣',
+      'a٣٣',
+      'a12',
+      'a12é',
+      '-1',
+      'k1',
+      'S1',
+      '\\w',
+      '\\a',
+      'a\n',
+      '',
+    ];
+    const rule = ruleFor(pattern);
+    const expected = hits(rule, texts);
+    expect(expected).not.toHaveLength(0);
+    expect(hits(guardPatterns(rule), texts)).toEqual(expected);
+  });
+
+  it('does not pause a session for what its Unicode classes cost to compile', () => {
+    const decider = new Decider(
+      policyOf('reject if arg("path", $p), !$p.matches("^\\\\w+/\\\\w\\\\w\\\\w\\\\w/\\\\w+$");'),
+    );
+    const token = tokenFor();
+    const codes = Array.from({ length: 100 }, (_, index) =>
+      codeOf(decider.decide(token, call({ args: { path: `notes/café/${index}` } }))),
+    );
+    expect(new Set(codes)).toEqual(new Set(['allowed']));
   });
 
   it('knows every character that Biscuit takes for an ASCII one in any case', () => {
