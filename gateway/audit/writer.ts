@@ -1,6 +1,6 @@
 import { type KeyObject, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Batcher, type Waiting } from '../state/batcher.js';
+import { Batcher, COMMIT_PATIENCE, type Waiting } from '../state/batcher.js';
 import type { Change, Database, Transaction } from '../state/database.js';
 import { StateError } from '../state/errors.js';
 import { checkFormat } from '../state/migrations.js';
@@ -9,8 +9,6 @@ import type { AuditRow, Head } from '../state/tables.js';
 import { tallySessions } from '../state/tally.js';
 import { chainRecord, GENESIS, type Link, openCheckpoint, signCheckpoint, stampOf } from './format.js';
 
-/** A commit costs as much as some twenty records, so it pays to wait for those that are on their way. */
-const GATHERING_TURNS = 8;
 const TALLY_EVERY = 4096;
 const LONGEST_SESSION = 512;
 
@@ -31,7 +29,7 @@ function isWorthKeeping(head: Head, now: number): boolean {
 
 /** Commits changes in groups. Each commit extends the audit chain and signs its new end. */
 export class Writer {
-  readonly #batcher = new Batcher<Work>((batch) => this.#commitApart(batch), GATHERING_TURNS);
+  readonly #batcher = new Batcher<Work>((batch) => this.#commitApart(batch), COMMIT_PATIENCE);
   /** The end of the chain as this process last saw it committed. */
   #known = { link: GENESIS, checkpoint: null as string | null };
   #tallyWanted = false;

@@ -7,7 +7,7 @@ import { cluesOf } from './clues.js';
 const LONGEST_GUARDED = 4096;
 /** Strings are matched too, so that nothing inside one is taken for a call. */
 const CALL = new RegExp(
-  String.raw`(\$\w+)\.matches\((${STRING_LITERAL.source})\)|${STRING_LITERAL.source}`,
+  String.raw`(\$\w+)?\.matches\((${STRING_LITERAL.source})\)|${STRING_LITERAL.source}`,
   'g',
 );
 const ESCAPE = /\\./gs;
@@ -20,6 +20,11 @@ const IN_ASCII: Record<string, string> = {
   '\\D': '[^0-9]',
 };
 const LARGE_CLASS = /\\\\[wWpP]/g;
+
+/** The regular expressions that some Datalog spells out. */
+export function patternsIn(code: string): string[] {
+  return [...code.matchAll(CALL)].flatMap(([, , literal]) => unquote(literal) ?? []);
+}
 
 /** Datalog with the same outcomes and the same errors, in which Biscuit compiles less. */
 export function guardPatterns(code: string): string {

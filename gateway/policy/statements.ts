@@ -1,20 +1,12 @@
 import { suggest } from '../common/suggest.js';
-import {
-  type Predicate,
-  predicatesOf,
-  type Query,
-  quote,
-  STRING_LITERAL,
-  unquote,
-  variablesIn,
-} from '../tokens/datalog.js';
+import { type Predicate, predicatesOf, type Query, quote, variablesIn } from '../tokens/datalog.js';
 import { evaluate } from '../tokens/evaluate.js';
 import { originOf, VOCABULARY } from '../tokens/vocabulary.js';
+import { patternsIn } from './patterns.js';
 import type { PolicyProblem, PolicyStatement } from './types.js';
 
 /** Biscuit stops at 1,000 facts, and the token and the call need room too. */
 const MAX_FACTS = 700;
-const PATTERN = new RegExp(String.raw`\.matches\((${STRING_LITERAL.source})\)|${STRING_LITERAL.source}`, 'g');
 
 /** For each name that something supplies, the numbers of terms that it comes with. */
 type Arities = Map<string, Set<number>>;
@@ -98,9 +90,7 @@ function nameProblem({ name, terms }: Predicate, arities: Arities): string | und
 function queryProblems({ predicates, expressions, scopes }: Query): string[] {
   const bound = predicates.flatMap(({ terms }) => terms);
   const unbound = expressions.flatMap(variablesIn).filter((variable) => !bound.includes(variable));
-  const patterns = expressions.flatMap((text) =>
-    [...text.matchAll(PATTERN)].flatMap(([, term]) => unquote(term) ?? []),
-  );
+  const patterns = expressions.flatMap(patternsIn);
   return [
     ...(scopes.length > 0 ? ['a policy cannot use "trusting": it believes the authority block alone'] : []),
     ...unbound.map((variable) => `${variable} is not bound by any predicate`),

@@ -39,12 +39,12 @@ export interface Admitted extends Outbound {
 /** The `reserve` step. A message passes if it is allowed, observed, or can use up an approval. */
 export function reserve(context: Context, caller: Caller, judged: Judged): Promise<Admitted> {
   const { decision, observed } = judged.verdict;
-  if (!decision.allowed && !observed) return useApproval(context, caller, judged, decision);
+  if (!decision.allowed && !observed) return commitIfApproved(context, caller, judged, decision);
   const waived = decision.allowed ? decision.waived : markIds(judged);
   return commit(context, caller, judged, waived) as Promise<Admitted>;
 }
 
-async function useApproval(
+async function commitIfApproved(
   context: Context,
   caller: Caller,
   judged: Judged,

@@ -8,6 +8,8 @@ export interface Waiting<Item> {
 
 /** Bounds how long one batch holds the write lock or the event loop. */
 const LARGEST_BATCH = 512;
+/** A commit costs as much as some twenty records, so it pays to wait for those that are on their way. */
+export const COMMIT_PATIENCE = 8;
 
 /**
  * Gathers what is asked in one turn of the event loop, or while the last batch is running. There is no

@@ -1,7 +1,5 @@
 import Sqlite from 'better-sqlite3';
-import { Batcher } from '../../../gateway/state/batcher.js';
-
-const GATHERING_TURNS = 8;
+import { Batcher, COMMIT_PATIENCE } from '../../../gateway/state/batcher.js';
 
 /** The least that a durable record costs: each request as it came, group-committed, with no hash or signature. */
 export function openJournal(file: string): (request: Buffer) => Promise<void> {
@@ -14,6 +12,6 @@ export function openJournal(file: string): (request: Buffer) => Promise<void> {
   const batcher = new Batcher<Buffer>(async (batch) => {
     commit(batch.map(({ item }) => item));
     for (const { resolve } of batch) resolve(undefined);
-  }, GATHERING_TURNS);
+  }, COMMIT_PATIENCE);
   return (request) => batcher.add(request);
 }
