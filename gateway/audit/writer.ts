@@ -1,6 +1,7 @@
 import { type KeyObject, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Batcher, COMMIT_PATIENCE, type Waiting } from '../state/batcher.js';
+import { PATIENCE } from '../common/gathering.js';
+import { Batcher, type Waiting } from '../state/batcher.js';
 import type { Change, Database, Transaction } from '../state/database.js';
 import { StateError } from '../state/errors.js';
 import { checkFormat } from '../state/migrations.js';
@@ -29,7 +30,8 @@ function isWorthKeeping(head: Head, now: number): boolean {
 
 /** Commits changes in groups. Each commit extends the audit chain and signs its new end. */
 export class Writer {
-  readonly #batcher = new Batcher<Work>((batch) => this.#commitApart(batch), COMMIT_PATIENCE);
+  /** A commit costs as much as some twenty records, so it pays to wait for those that are on their way. */
+  readonly #batcher = new Batcher<Work>((batch) => this.#commitApart(batch), PATIENCE);
   /** The end of the chain as this process last saw it committed. */
   #known = { link: GENESIS, checkpoint: null as string | null };
   #tallyWanted = false;

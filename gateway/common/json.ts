@@ -84,16 +84,30 @@ export function stringsIn(value: unknown, found: string[] = []): string[] {
   return found;
 }
 
+/** Under this prototype, `__proto__` is a key like any other. */
+const NOTHING: object = Object.create(null);
+
 function sortKeys(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(sortKeys);
   if (!isObject(value)) return value;
-  const keys = Object.keys(value).sort();
-  return Object.fromEntries(keys.map((key) => [key, sortKeys(value[key])]));
+  const sorted: JsonObject = Object.create(NOTHING);
+  for (const key of Object.keys(value).sort()) sorted[key] = sortKeys(value[key]);
+  return sorted;
 }
 
 type Span = readonly [start: number, end: number];
 
-const NUMBER = /-?\d+(\.\d+)?([eE][+-]?\d+)?/y;
+const NUMBER = /-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+const QUOTE = 0x22;
+const MINUS = 0x2d;
+const ZERO = 0x30;
+const NINE = 0x39;
+const COLON = 0x3a;
+const ARRAY_START = 0x5b;
+const BACKSLASH = 0x5c;
+const ARRAY_END = 0x5d;
+const OBJECT_START = 0x7b;
+const OBJECT_END = 0x7d;
 const SAFE_DIGITS = 15;
 const LARGE_MEMBER = 4096;
 
@@ -115,18 +129,18 @@ function survey(text: string, maxDepth: number): Survey {
   let keys = 0;
   let depth = 0;
   for (let at = 0; at < text.length; at++) {
-    const character = text[at] as string;
-    if (character === '"') {
+    const code = text.charCodeAt(at);
+    if (code === QUOTE) {
       stringAt = at;
       at = endOfString(text, at);
-    } else if (character === ':') {
+    } else if (code === COLON) {
       keys++;
       if (depth < 3) keyAt[depth] = stringAt;
-    } else if (character === '}' || character === ']') {
+    } else if (code === OBJECT_END || code === ARRAY_END) {
       if (depth-- !== 3 || at - start < LARGE_MEMBER) continue;
       const [, outer = -1, inner = -1] = keyAt;
       if (outer >= 0 && inner >= 0) members.push({ outer, inner, start, end: at + 1 });
-    } else if (character === '{' || character === '[') {
+    } else if (code === OBJECT_START || code === ARRAY_START) {
       if (depth === 2) start = at;
       else if (depth < 2) keyAt[depth + 1] = -1;
       if (++depth > maxDepth) {
@@ -135,12 +149,11 @@ function survey(text: string, maxDepth: number): Survey {
           `the JSON is nested deeper than ${maxDepth} levels (limits.json_depth)`,
         );
       }
-    } else if (character === '-' || (character >= '0' && character <= '9')) {
+    } else if (code === MINUS || (code >= ZERO && code <= NINE)) {
       NUMBER.lastIndex = at;
-      const match = NUMBER.exec(text);
-      if (!match) continue;
-      const [digits, , exponent] = match;
-      const mayRound = digits.length > SAFE_DIGITS || exponent !== undefined;
+      if (!NUMBER.test(text)) continue;
+      const digits = text.slice(at, NUMBER.lastIndex);
+      const mayRound = digits.length > SAFE_DIGITS || digits.includes('e') || digits.includes('E');
       if (mayRound && !survivesRounding(digits)) inexact.push([at, at + digits.length]);
       at += digits.length - 1;
     }
@@ -156,7 +169,7 @@ function survivesRounding(digits: string): boolean {
 function endOfString(text: string, start: number): number {
   for (let end = text.indexOf('"', start + 1); end !== -1; end = text.indexOf('"', end + 1)) {
     let backslashes = 0;
-    while (text[end - backslashes - 1] === '\\') backslashes++;
+    while (text.charCodeAt(end - backslashes - 1) === BACKSLASH) backslashes++;
     if (backslashes % 2 === 0) return end;
   }
   return text.length;

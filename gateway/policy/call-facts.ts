@@ -13,6 +13,10 @@ export interface Reads {
   readonly allArguments: boolean;
 }
 
+export function readsArgument({ allArguments, namedArguments }: Reads, name: string): boolean {
+  return allArguments || namedArguments.includes(name);
+}
+
 export const AIM_NAMES: ReadonlySet<string> = new Set(['operation', 'server', 'tool']);
 
 const clocks = new Map<string, { format: Intl.DateTimeFormat; minute?: number; facts: Predicate[] }>();

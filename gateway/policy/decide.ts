@@ -54,23 +54,8 @@ export function decide(policy: Policy, token: VerifiedToken, facts: CallFacts): 
   }
 }
 
-/** Whether a rule or token check that could apply to this aim reads the argument. */
-export function readsArgument(policy: Policy, token: VerifiedToken, aim: Aim, name: string): boolean {
-  const { allArguments, namedArguments } = readsFor(policy, token, aim);
-  return allArguments || namedArguments.includes(name);
-}
-
-/** The arguments that such rules and checks read by name, and the keys that they look up in them. */
-export function namedArguments(policy: Policy, token: VerifiedToken, aim: Aim): readonly string[] {
-  return readsFor(policy, token, aim).namedKeys;
-}
-
-/** Whether one of them reads a trait such as `links`. One that nothing reads need not be worked out. */
-export function readsPredicate(policy: Policy, token: VerifiedToken, aim: Aim, name: string): boolean {
-  return readsFor(policy, token, aim).names.has(name);
-}
-
-function readsFor(policy: Policy, token: VerifiedToken, aim: Aim): Reads {
+/** What is read by the rules and token checks that could apply to this aim. */
+export function readsFor(policy: Policy, token: VerifiedToken, aim: Aim): Reads {
   const planner = Planner.of(policy);
   return planner.withToken(planner.readsFor(aim), planner.profile(token), aim);
 }

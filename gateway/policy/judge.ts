@@ -6,7 +6,8 @@ import { predicatesOf } from '../tokens/datalog.js';
 import type { VerifiedToken } from '../tokens/types.js';
 import { settleArguments } from './arguments.js';
 import { Decider } from './cache.js';
-import { fitsDatalog, namedArguments, readsArgument, readsPredicate } from './decide.js';
+import { readsArgument } from './call-facts.js';
+import { fitsDatalog, readsFor } from './decide.js';
 import { loadPolicy } from './load.js';
 import { createTraits } from './traits.js';
 import type { CallFacts, Decision, Policy, Surroundings, Target } from './types.js';
@@ -56,12 +57,12 @@ export function pin(
 ): { args: JsonObject } | { code: string; reason: string } {
   if (!target.enabled)
     return { code: 'disabled', reason: "This tool is switched off in the gateway's configuration." };
-  const aim = { operation, server: target.server, tool: target.tool };
+  const reads = readsFor(policy, token, { operation, server: target.server, tool: target.tool });
   return settleArguments(target, args, {
     limits: config.limits,
     answers,
-    reads: (name) => readsArgument(policy, token, aim, name),
-    named: namedArguments(policy, token, aim),
+    reads: (name) => readsArgument(reads, name),
+    named: reads.namedKeys,
     fits: fitsDatalog,
   });
 }
@@ -69,11 +70,11 @@ export function pin(
 /** The `decide` step, on pinned arguments. */
 export function judge(book: Rulebook, proposal: Proposal, taint: Taint, now: number): Verdict {
   const { token, operation, target, args } = proposal;
+  const { names } = readsFor(book.policy, token, { operation, server: target.server, tool: target.tool });
   const { can, destination, namedFirst, links, scriptContent } = book.traits(
     target,
     args,
-    (predicate) =>
-      readsPredicate(book.policy, token, { operation, server: target.server, tool: target.tool }, predicate),
+    (predicate) => names.has(predicate),
     proposal,
   );
   return judgeFacts(book, token, {
@@ -126,5 +127,6 @@ export function isObserved(
 
 /** The distinct labels, sorted. */
 export function labelsOf(marks: readonly { readonly label: string }[]): string[] {
-  return marks.length === 0 ? [] : [...new Set(marks.map(({ label }) => label))].sort();
+  const labels = marks.map(({ label }) => label);
+  return labels.length > 1 ? [...new Set(labels)].sort() : labels;
 }

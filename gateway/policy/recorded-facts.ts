@@ -17,7 +17,7 @@ export interface RecordedFacts extends JsonObject {
   readonly scriptContent?: boolean;
 }
 
-export function recordFacts(facts: CallFacts, wasRead: (predicate: string) => boolean): RecordedFacts {
+export function recordFacts(facts: CallFacts, read: ReadonlySet<string>): RecordedFacts {
   const { can, marks, endedMarks } = facts;
   return {
     can: can.length > 0 ? can : undefined,
@@ -26,8 +26,8 @@ export function recordFacts(facts: CallFacts, wasRead: (predicate: string) => bo
     ownData: facts.ownData || undefined,
     approved: facts.approved || undefined,
     namedFirst: facts.namedFirst || undefined,
-    destination: wasRead('destination') ? facts.destination : undefined,
-    links: wasRead('links') ? facts.links : undefined,
-    scriptContent: wasRead('script_content') ? facts.scriptContent : undefined,
+    destination: read.has('destination') ? facts.destination : undefined,
+    links: read.has('links') ? facts.links : undefined,
+    scriptContent: read.has('script_content') ? facts.scriptContent : undefined,
   };
 }

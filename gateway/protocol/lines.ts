@@ -3,6 +3,7 @@ import type { Message } from './messages.js';
 import { encodeMessage } from './verbatim.js';
 
 const NEWLINE = 0x0a;
+const MOST_HELD = 65_536;
 
 export interface LineHandlers {
   onLine(line: Buffer): void;
@@ -39,13 +40,29 @@ export function readLines(input: Readable, maxBytes: number, { onLine, onTooLong
   });
 }
 
-/** Lines written in one turn of the event loop leave in one system call. */
-export function writeLine(output: Writable, message: Message): void {
-  if (!output.writableCorked) {
-    output.cork();
-    process.nextTick(() => output.uncork());
+/** A line leaves at once, which wakes its reader. Short ones right behind it leave together, in one write. */
+export class LineWriter {
+  /** Undefined while the next line would be a first. */
+  #held?: string;
+
+  constructor(private readonly output: Writable) {}
+
+  write(message: Message): void {
+    const line = encodeMessage(message, '', '\n');
+    if (this.#held !== undefined && typeof line === 'string' && this.#held.length + line.length < MOST_HELD) {
+      this.#held += line;
+      return;
+    }
+    this.flush();
+    this.output.write(line);
+    this.#held = '';
+    process.nextTick(() => this.flush());
   }
-  output.write(encodeMessage(message, '', '\n'));
+
+  flush(): void {
+    if (this.#held) this.output.write(this.#held);
+    this.#held = undefined;
+  }
 }
 
 /** `Buffer.concat` without the copy that it makes of a lone chunk. */

@@ -30,10 +30,15 @@ export function keepSources(
   }
 }
 
+function hasSource(result: JsonObject): boolean {
+  for (const key in result) if (sources.has(result[key] as object)) return true;
+  return false;
+}
+
 /** A message's JSON between two pieces of framing. */
 export function encodeMessage(message: Message, before = '', after = ''): string | Buffer {
   const result = 'result' in message ? message.result : undefined;
-  if (!result || !Object.values(result).some((member) => sources.has(member as object))) {
+  if (!result || !hasSource(result)) {
     return before + stringifyJson(message) + after;
   }
   const members = Object.entries(result).filter(([, member]) => member !== undefined);

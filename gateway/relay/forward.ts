@@ -117,8 +117,9 @@ function isInvited(question: unknown, capabilities: Capabilities): boolean {
 
 /** Two keys of `_meta` are the gateway's word, whatever the upstream put there. */
 function stamp(result: JsonObject, labels: readonly string[]): JsonObject {
-  if (labels.length === 0 && result._meta === undefined) return result;
+  if (result._meta === undefined)
+    return labels.length > 0 ? { _meta: { [META.labels]: labels }, ...result } : result;
   const { [META.decision]: _decision, [META.labels]: _labels, ...meta } = metaOf(result);
   if (labels.length > 0) meta[META.labels] = labels;
-  return result._meta === undefined ? { _meta: meta, ...result } : { ...result, _meta: meta };
+  return { ...result, _meta: meta };
 }

@@ -1,6 +1,6 @@
 import { canonicalJson, type JsonObject } from '../common/json.js';
 import { redact, type Secret } from '../common/redact.js';
-import { readsPredicate } from '../policy/decide.js';
+import { readsFor } from '../policy/decide.js';
 import { labelsOf, type Verdict } from '../policy/judge.js';
 import { recordFacts } from '../policy/recorded-facts.js';
 import type { Target } from '../policy/types.js';
@@ -66,8 +66,7 @@ export function decisionEntry(
     arguments: named?.length
       ? redact(Object.fromEntries(named.map((name) => [name, args?.[name]])), secretsFor(context, token))
       : undefined,
-    details:
-      verdict && recordFacts(verdict.facts, (name) => readsPredicate(policy, token, verdict.facts, name)),
+    details: verdict && recordFacts(verdict.facts, readsFor(policy, token, verdict.facts).names),
   };
 }
 

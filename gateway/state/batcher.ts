@@ -1,4 +1,4 @@
-import { setImmediate as endOfTurn } from 'node:timers/promises';
+import { whileGrowing } from '../common/gathering.js';
 
 export interface Waiting<Item> {
   readonly item: Item;
@@ -8,18 +8,15 @@ export interface Waiting<Item> {
 
 /** Bounds how long one batch holds the write lock or the event loop. */
 const LARGEST_BATCH = 512;
-/** A commit costs as much as some twenty records, so it pays to wait for those that are on their way. */
-export const COMMIT_PATIENCE = 8;
 
 /**
- * Gathers what is asked in one turn of the event loop, or while the last batch is running. There is no
- * timer, so a lone request goes at once. `handle` settles each request, or throws to reject them all.
+ * Gathers what is asked in one turn of the event loop, or while the last batch is running.
+ * `handle` settles each request, or throws to reject them all.
  */
 export class Batcher<Item> {
   readonly #queue: Waiting<Item>[] = [];
   #running: Promise<void> | undefined;
 
-  /** For as many as `patience` further turns, a batch stays open while each turn adds to it. */
   constructor(
     private readonly handle: (batch: Waiting<Item>[]) => Promise<void>,
     private readonly patience = 0,
@@ -38,11 +35,7 @@ export class Batcher<Item> {
 
   async #run(): Promise<void> {
     while (this.#queue.length > 0) {
-      await endOfTurn();
-      for (let turn = 0, size = 0; turn < this.patience && this.#queue.length > size; turn++) {
-        size = this.#queue.length;
-        await endOfTurn();
-      }
+      await whileGrowing(() => this.#queue.length, this.patience);
       const batch = this.#queue.splice(0, LARGEST_BATCH);
       try {
         await this.handle(batch);

@@ -9,6 +9,13 @@ import type { Statement } from './query.js';
 import { fromStored, toStored } from './stored-text.js';
 import type { Head } from './tables.js';
 
+const SETTINGS = [
+  'journal_mode = wal',
+  'synchronous = full',
+  'secure_delete = on',
+  // Twice the default: each checkpoint holds up every call in flight.
+  'wal_autocheckpoint = 2000',
+];
 const LOCK_WAIT_MS = 10_000;
 /** Each number of rows up to this one is a statement of its own, prepared once. */
 const ROWS_A_STATEMENT = 32;
@@ -27,7 +34,7 @@ export async function openSqlite(folder: string): Promise<Database> {
   }
   const database = new SqliteDatabase(folder, connection);
   try {
-    for (const setting of ['journal_mode = wal', 'synchronous = full', 'secure_delete = on']) {
+    for (const setting of SETTINGS) {
       await database.execute({ sql: `pragma ${setting}`, parameters: [] });
     }
   } catch (error) {

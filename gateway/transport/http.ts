@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { Gathering } from '../common/gathering.js';
 import { stringifyJson } from '../common/json.js';
 import { bearerToken } from '../guard/bearer.js';
 import { CONNECTION_HEADER, VERSION_HEADER } from '../protocol/headers.js';
@@ -52,12 +53,13 @@ export function createAgentServer(relay: Relay, isReady: () => Promise<unknown>)
     raw.setHeader('vary', 'origin');
   }
 
+  const arrivals = new Gathering();
   // Before the body is read, so that a stranger costs the gateway nothing.
-  function onRequest(request: FastifyRequest, reply: FastifyReply, done: () => void): void {
+  async function onRequest(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    await arrivals.join();
     checkOrigin(request, reply);
     // Never from a cookie or a query, which a browser would send unasked.
     request.setDecorator('token', relay.verify(bearerToken(request.headers.authorization)));
-    done();
   }
 
   const endpoint = new McpEndpoint(relay);

@@ -2,7 +2,7 @@ import type { Readable, Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { messageOf } from '../common/errors.js';
 import { NO_CAPABILITIES, readCapabilities } from '../protocol/capabilities.js';
-import { readLines, writeLine } from '../protocol/lines.js';
+import { LineWriter, readLines } from '../protocol/lines.js';
 import {
   isRequest,
   type Message,
@@ -28,15 +28,9 @@ export interface StdioHost {
 class StdioChannel extends Channel {
   constructor(
     readonly requestId: string,
-    private readonly output: Writable,
-    private readonly maxUnread: number,
+    readonly send: (message: Message) => void,
   ) {
     super();
-  }
-
-  send(message: Message): void {
-    // A host that has stopped reading loses notices, and is not read from either.
-    if (this.output.writableLength <= this.maxUnread) writeLine(this.output, message);
   }
 }
 
@@ -49,7 +43,13 @@ export async function serveStdio(runtime: Runtime, host: StdioHost): Promise<voi
   let peer: Peer = { scope, connection: '', capabilities: NO_CAPABILITIES, approver, renewToken: token };
   let requests = 0;
   let notices: Channel | undefined;
-  const openChannel = (): Channel => new StdioChannel(String(++requests), output, limits.response_size);
+  const lines = new LineWriter(output);
+  const openChannel = (): Channel => new StdioChannel(String(++requests), sendIfRead);
+
+  /** A host that has stopped reading loses notices, and is not read from either. */
+  function sendIfRead(message: Message): void {
+    if (output.writableLength <= limits.response_size) lines.write(message);
+  }
 
   async function handle(line: Buffer): Promise<void> {
     let message: Message | undefined;
@@ -63,12 +63,12 @@ export async function serveStdio(runtime: Runtime, host: StdioHost): Promise<voi
         relay.listen(token(), peer, notices).catch(() => {});
       }
       const answer = await relay.receive(relay.verify(token()), peer, message, openChannel());
-      if (answer) writeLine(output, answer);
+      if (answer) lines.write(answer);
     } catch (thrown) {
       if (message && !isRequest(message)) return;
       const error =
         thrown instanceof ProtocolError ? thrown.body : { code: RPC.refused, message: messageOf(thrown) };
-      writeLine(output, response(message ? message.id : salvageId(line), { error }));
+      lines.write(response(message ? message.id : salvageId(line), { error }));
     }
     if (output.writableLength > limits.response_size && !input.isPaused()) {
       input.pause();
@@ -83,7 +83,7 @@ export async function serveStdio(runtime: Runtime, host: StdioHost): Promise<voi
     },
     onTooLong: () => {
       const message = `the request is over ${limits.request_size} bytes (limits.request_size)`;
-      writeLine(output, response(null, { error: { code: RPC.invalidRequest, message } }));
+      lines.write(response(null, { error: { code: RPC.invalidRequest, message } }));
     },
   });
 

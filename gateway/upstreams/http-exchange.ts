@@ -3,6 +3,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceParser } from 'eventsource-parser';
 import type { Dispatcher } from 'undici';
 import { messageOf } from '../common/errors.js';
+import { Gathering, PATIENCE } from '../common/gathering.js';
 import type { Limits } from '../config/schema.js';
 import { joinChunks } from '../protocol/lines.js';
 import { isResponse, type Message, parseMessage } from '../protocol/messages.js';
@@ -14,6 +15,9 @@ export interface ExchangeEvents {
   onMessage(message: Message): void;
   onEnd(error?: UpstreamError): void;
 }
+
+/** Each message and each ending waits here, so that none overtakes another. */
+const arrivals = new Gathering(PATIENCE);
 
 /** Reads one HTTP response, JSON or SSE, as messages. A raw undici handler: streams cost more than the relay. */
 export class HttpExchange implements Dispatcher.DispatchHandler {
@@ -65,13 +69,16 @@ export class HttpExchange implements Dispatcher.DispatchHandler {
   }
 
   onResponseEnd(): void {
-    if (this.#chunks.length > 0) this.#read(joinChunks(this.#chunks));
-    this.#end(this.#status < 300 ? undefined : this.#statusError());
+    void arrivals.join().then(() => {
+      if (this.#chunks.length > 0) this.#read(joinChunks(this.#chunks));
+      this.#end(this.#status < 300 ? undefined : this.#statusError());
+    });
   }
 
   onResponseError(_controller: unknown, error: NodeJS.ErrnoException): void {
     const how = this.#status ? 'broke off its answer' : 'could not be reached';
-    this.#end(new UpstreamError('upstream_unavailable', `${how} (${error.code ?? error.name})`));
+    const failure = new UpstreamError('upstream_unavailable', `${how} (${error.code ?? error.name})`);
+    void arrivals.join().then(() => this.#end(failure));
   }
 
   #openStream(): void {
@@ -79,7 +86,7 @@ export class HttpExchange implements Dispatcher.DispatchHandler {
       onEvent: ({ id, data }) => {
         this.#unreadBytes = 0;
         this.lastEventId = id ?? this.lastEventId;
-        if (data) this.#read(data);
+        if (data) void arrivals.join().then(() => this.#read(data));
       },
       onRetry: (milliseconds) => {
         this.retryMs = milliseconds;

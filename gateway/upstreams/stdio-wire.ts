@@ -5,7 +5,7 @@ import spawn from 'cross-spawn';
 import { messageOf } from '../common/errors.js';
 import type { Limits } from '../config/schema.js';
 import type { ServerSettings } from '../config/server-schema.js';
-import { readLines, writeLine } from '../protocol/lines.js';
+import { LineWriter, readLines } from '../protocol/lines.js';
 import { type Message, parseMessage, salvageId } from '../protocol/messages.js';
 import { type Delivery, tooLarge, UpstreamError, type Wire, type WireEvents } from './wire.js';
 
@@ -24,6 +24,7 @@ export class StdioWire implements Wire {
   readonly stateful = true;
   diagnostics = '';
   readonly #child: ChildProcessWithoutNullStreams;
+  readonly #lines: LineWriter;
   readonly #exited: Promise<unknown>;
 
   constructor(
@@ -39,6 +40,7 @@ export class StdioWire implements Wire {
     // Out of file descriptors, Node returns a child without pipes and reports the error later.
     if (!child.stdin)
       throw new UpstreamError('upstream_unavailable', 'could not be started (too many open files)');
+    this.#lines = new LineWriter(child.stdin);
     running.add(this);
     child.on('error', (error: NodeJS.ErrnoException) =>
       lost(`could not be started (${error.code}: ${command})`),
@@ -59,11 +61,12 @@ export class StdioWire implements Wire {
   send(message: Message, delivery: Delivery): () => void {
     if (this.#child.stdin.writableLength > 4 * this.limits.request_size) {
       delivery.onEnd(new UpstreamError('upstream_unavailable', 'is not reading its input'));
-    } else writeLine(this.#child.stdin, message);
+    } else this.#lines.write(message);
     return () => {};
   }
 
   async close(): Promise<void> {
+    this.#lines.flush();
     this.#child.stdin.end();
     for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
       await Promise.race([this.#exited, delay(EXIT_GRACE_MS, undefined, { ref: false })]);

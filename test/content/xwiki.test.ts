@@ -4,8 +4,9 @@ import { expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { defineConfig, loadConfig } from '../../gateway/config/load.js';
 import { settleArguments } from '../../gateway/policy/arguments.js';
+import { readsArgument } from '../../gateway/policy/call-facts.js';
 import { classifyTool } from '../../gateway/policy/classify.js';
-import { decide, fitsDatalog, namedArguments, readsArgument } from '../../gateway/policy/decide.js';
+import { decide, fitsDatalog, readsFor } from '../../gateway/policy/decide.js';
 import { loadPolicy, readPolicy } from '../../gateway/policy/load.js';
 import { createTraits } from '../../gateway/policy/traits.js';
 import { call, policyOf, tokenFor } from '../policy/deciding.js';
@@ -25,8 +26,8 @@ function judge(tool: string, given: object) {
   const aim = call({ server: 'xwiki', tool, can: target.can });
   const settled = settleArguments(target, args, {
     limits: example.limits,
-    reads: (name) => readsArgument(pack, token, aim, name),
-    named: namedArguments(pack, token, aim),
+    reads: (name) => readsArgument(readsFor(pack, token, aim), name),
+    named: readsFor(pack, token, aim).namedKeys,
     fits: fitsDatalog,
   });
   if ('code' in settled) return settled.code;

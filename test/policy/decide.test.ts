@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { parseJson } from '../../gateway/common/json.js';
-import { decide, namedArguments, readsArgument, readsPredicate } from '../../gateway/policy/decide.js';
+import { readsArgument } from '../../gateway/policy/call-facts.js';
+import { decide, readsFor } from '../../gateway/policy/decide.js';
 import { appendMarks } from '../../gateway/tokens/marks.js';
 import { call, codeOf, narrowed, policyOf, tokenFor, verified, withBlock } from './deciding.js';
 
@@ -188,11 +189,14 @@ describe('arguments', () => {
     );
     const token = narrowed(everything, { checks: ['reject if server("web"), arg("url", "x")'] });
     const web = call({ server: 'web' });
-    expect(namedArguments(policy, token, call())).toEqual(['sql']);
-    expect(namedArguments(policy, token, web)).toEqual(['url']);
-    expect(readsArgument(policy, everything, web, 'url')).toBe(false);
-    expect(readsArgument(policy, everything, call({ tool: 'all' }), 'anything')).toBe(true);
-    expect([call(), web].map((aim) => readsPredicate(policy, token, aim, 'links'))).toEqual([true, false]);
+    expect(readsFor(policy, token, call()).namedKeys).toEqual(['sql']);
+    expect(readsFor(policy, token, web).namedKeys).toEqual(['url']);
+    expect(readsArgument(readsFor(policy, everything, web), 'url')).toBe(false);
+    expect(readsArgument(readsFor(policy, everything, call({ tool: 'all' })), 'anything')).toBe(true);
+    expect([call(), web].map((aim) => readsFor(policy, token, aim).names.has('links'))).toEqual([
+      true,
+      false,
+    ]);
     expect(outcome(policy, token, { server: 'web', args: { url: 'x' } })).toBe('policy');
   });
 });

@@ -1,5 +1,6 @@
 import Sqlite from 'better-sqlite3';
-import { Batcher, COMMIT_PATIENCE } from '../../../gateway/state/batcher.js';
+import { PATIENCE } from '../../../gateway/common/gathering.js';
+import { Batcher } from '../../../gateway/state/batcher.js';
 
 /** The least that a durable record costs: each request as it came, group-committed, with no hash or signature. */
 export function openJournal(file: string): (request: Buffer) => Promise<void> {
@@ -12,6 +13,6 @@ export function openJournal(file: string): (request: Buffer) => Promise<void> {
   const batcher = new Batcher<Buffer>(async (batch) => {
     commit(batch.map(({ item }) => item));
     for (const { resolve } of batch) resolve(undefined);
-  }, COMMIT_PATIENCE);
+  }, PATIENCE);
   return (request) => batcher.add(request);
 }
