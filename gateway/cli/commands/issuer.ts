@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { keepCallsYoung } from '../heap.js';
 import { configOf } from '../options.js';
 import { untilStopped } from '../signals.js';
 
@@ -10,6 +11,7 @@ export function register(program: Command): void {
       const stopped = untilStopped();
       const { startIssuer } = await import('../../issuer/server.js');
       const issuer = await startIssuer(configOf(command, { runs: 'issuer' }));
+      keepCallsYoung();
       await stopped;
       await issuer.close();
     });

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { keepCallsYoung } from '../heap.js';
 import { configPath } from '../options.js';
 import { remark } from '../output.js';
 import { reloadOnHangUp, untilStopped } from '../signals.js';
@@ -11,6 +12,7 @@ export function register(program: Command): void {
       const stopped = untilStopped();
       const { startGateway } = await import('../../transport/gateway.js');
       const gateway = await startGateway({ config: configPath(command) });
+      keepCallsYoung();
       reloadOnHangUp(gateway);
       remark(`The console is at ${gateway.adminUrl}`);
       remark(`Crumbgate is listening on ${gateway.url}/mcp`);

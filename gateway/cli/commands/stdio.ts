@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { DesktopOptions } from '../../transport/desktop.js';
+import { keepCallsYoung } from '../heap.js';
 import { configOf, repeated } from '../options.js';
 import { reloadOnHangUp, untilStopped } from '../signals.js';
 
@@ -15,6 +16,7 @@ export function register(program: Command): void {
       const stopped = untilStopped();
       const { startDesktop } = await import('../../transport/desktop.js');
       const desktop = await startDesktop(() => configOf(command), options, stopped);
+      keepCallsYoung();
       reloadOnHangUp(desktop);
       await desktop.ended;
     });
