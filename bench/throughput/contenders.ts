@@ -51,8 +51,8 @@ function shellWord(word: string): string {
 
 export const DIRECT: Contender = { name: 'direct', command: (_, workload) => echoCommand(workload) };
 export const BARE: Contender = { name: 'bare', command: (upstream) => [program('bare-relay'), ...upstream] };
-const DURABLE: Contender = {
-  name: 'durable',
+const AUDITED: Contender = {
+  name: 'audited',
   command: (upstream, _workload, _run, scope) => [
     program('bare-relay'),
     '--journal',
@@ -96,7 +96,7 @@ export function configFile(scope: Scope, config: ConfigInput): string {
 export const CONTENDERS: readonly Contender[] = [
   DIRECT,
   BARE,
-  DURABLE,
+  AUDITED,
   SDK,
   { name: 'civic', peer: true, only: 'http', command: (upstream) => peerCommand('civic.mjs', ...upstream) },
   {
