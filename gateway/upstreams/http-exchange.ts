@@ -16,7 +16,6 @@ export interface ExchangeEvents {
   onEnd(error?: UpstreamError): void;
 }
 
-/** Each message and each ending waits here, so that none overtakes another. */
 const arrivals = new Gathering(PATIENCE);
 
 /** Reads one HTTP response, JSON or SSE, as messages. A raw undici handler: streams cost more than the relay. */
@@ -62,23 +61,34 @@ export class HttpExchange implements Dispatcher.DispatchHandler {
   }
 
   onResponseData(_controller: unknown, chunk: Buffer): void {
-    this.#unreadBytes += chunk.length;
-    if (this.#unreadBytes > this.limits.response_size) this.#fail(tooLarge(this.limits.response_size));
-    else if (this.#stream) this.#stream.parser.feed(this.#stream.decoder.write(chunk));
-    else this.#chunks.push(chunk);
+    if (this.#stream) this.#inTurn(() => this.#take(chunk));
+    else this.#take(chunk);
   }
 
   onResponseEnd(): void {
-    void arrivals.join().then(() => {
+    this.#inTurn(() => {
       if (this.#chunks.length > 0) this.#read(joinChunks(this.#chunks));
       this.#end(this.#status < 300 ? undefined : this.#statusError());
     });
   }
 
   onResponseError(_controller: unknown, error: NodeJS.ErrnoException): void {
-    const how = this.#status ? 'broke off its answer' : 'could not be reached';
-    const failure = new UpstreamError('upstream_unavailable', `${how} (${error.code ?? error.name})`);
-    void arrivals.join().then(() => this.#end(failure));
+    this.#inTurn(() => this.#end(this.#lossError(error)));
+  }
+
+  /** All that tells of a message or an ending goes through here, so that none overtakes another. */
+  #inTurn(step: () => void): void {
+    arrivals
+      .join()
+      .then(step)
+      .catch((error) => this.#fail(this.#lossError(error)));
+  }
+
+  #take(chunk: Buffer): void {
+    this.#unreadBytes += chunk.length;
+    if (this.#unreadBytes > this.limits.response_size) this.#fail(tooLarge(this.limits.response_size));
+    else if (this.#stream) this.#stream.parser.feed(this.#stream.decoder.write(chunk));
+    else this.#chunks.push(chunk);
   }
 
   #openStream(): void {
@@ -86,7 +96,7 @@ export class HttpExchange implements Dispatcher.DispatchHandler {
       onEvent: ({ id, data }) => {
         this.#unreadBytes = 0;
         this.lastEventId = id ?? this.lastEventId;
-        if (data) void arrivals.join().then(() => this.#read(data));
+        if (data) this.#read(data);
       },
       onRetry: (milliseconds) => {
         this.retryMs = milliseconds;
@@ -107,6 +117,11 @@ export class HttpExchange implements Dispatcher.DispatchHandler {
       return;
     }
     if (this.#status < 300 || isResponse(message)) this.events.onMessage(message);
+  }
+
+  #lossError(error: NodeJS.ErrnoException): UpstreamError {
+    const how = this.#status ? 'broke off its answer' : 'could not be reached';
+    return new UpstreamError('upstream_unavailable', `${how} (${error.code ?? error.name})`);
   }
 
   #statusError(): UpstreamError {

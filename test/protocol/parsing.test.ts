@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { once } from 'node:events';
-import { Readable } from 'node:stream';
+import { Readable, Writable } from 'node:stream';
+import { setImmediate as endOfTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { canonicalJson, JsonError, parseJson, stringifyJson } from '../../gateway/common/json.js';
@@ -11,7 +12,7 @@ import {
   writeCapabilities,
 } from '../../gateway/protocol/capabilities.js';
 import { checkHeaders, mirroredHeaders } from '../../gateway/protocol/headers.js';
-import { readLines } from '../../gateway/protocol/lines.js';
+import { LineWriter, readLines } from '../../gateway/protocol/lines.js';
 import { ProtocolError, parseMessage } from '../../gateway/protocol/messages.js';
 import { encodeMessage } from '../../gateway/protocol/verbatim.js';
 
@@ -21,7 +22,22 @@ const awkward = fc.string({
 });
 const value = fc.jsonValue({ stringUnit: fc.oneof(awkward, fc.string()), maxDepth: 5 });
 
+function collecting(writes) {
+  return new Writable({
+    write(chunk, _encoding, done) {
+      writes.push(String(chunk));
+      done();
+    },
+  });
+}
+
 describe('JSON', () => {
+  test('the canonical form keeps a key named __proto__', () => {
+    expect(canonicalJson(parseJson('{"b":1,"__proto__":{"z":1,"a":2}}'))).toBe(
+      '{"__proto__":{"a":2,"z":1},"b":1}',
+    );
+  });
+
   test('whatever JSON.stringify writes comes back as the same text', () => {
     const property = fc.property(value, fc.constantFrom(0, 2), (original, indent) => {
       expect(stringifyJson(parseJson(JSON.stringify(original, undefined, indent)))).toBe(
@@ -125,6 +141,37 @@ test('lines come out the same however their bytes are cut, and an overlong one c
     expect(read).toEqual(lines.map((text) => (Buffer.byteLength(text) > 20 ? null : text)));
   });
   await fc.assert(property, { ...SEEDED, numRuns: 300 });
+});
+
+test('written lines keep their order, whatever their sizes and the pauses between them', async () => {
+  const step = fc.record({ size: fc.constantFrom(1, 100, 30_000, 70_000), pause: fc.boolean() });
+  const property = fc.asyncProperty(fc.array(step), async (steps) => {
+    const writes = [];
+    const lines = new LineWriter(collecting(writes));
+    const messages = steps.map(({ size }, id) => ({
+      jsonrpc: '2.0',
+      id,
+      result: { of: ['é'.repeat(size)] },
+    }));
+    for (const [index, message] of messages.entries()) {
+      // A large result that was parsed is written as bytes, and any other as text.
+      lines.write(parseMessage(Buffer.from(JSON.stringify(message)), 64));
+      if (steps[index].pause) await endOfTurn();
+    }
+    await endOfTurn();
+    const written = writes.join('').split('\n').slice(0, -1);
+    expect(written).toEqual(messages.map((message) => JSON.stringify(message)));
+  });
+  await fc.assert(property, { ...SEEDED, numRuns: 50 });
+});
+
+test('the first line leaves at once, and the short ones behind it in one write', async () => {
+  const writes = [];
+  const lines = new LineWriter(collecting(writes));
+  for (const method of ['a', 'b', 'c']) lines.write({ method });
+  expect(writes).toEqual(['{"method":"a"}\n']);
+  await endOfTurn();
+  expect(writes.slice(1)).toEqual(['{"method":"b"}\n{"method":"c"}\n']);
 });
 
 test('any text is a safe header value that matches its own body and no other', () => {

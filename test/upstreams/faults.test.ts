@@ -289,6 +289,24 @@ describe('messages', () => {
     expect(own.log).toContain(`"request":"${response.headers.get('x-request-id')}","audit":`);
   });
 
+  test('an answer counts even if its stream breaks right behind it', async () => {
+    const abrupt = (_args, { id, response }) => {
+      response.writeHead(200, { 'content-type': 'text/event-stream' });
+      const event = `data: ${JSON.stringify({ jsonrpc: '2.0', id, result: say('answered') })}\n\n`;
+      response.write(event, () => response.destroy());
+      return gate().opened;
+    };
+    const upstream = await startUpstream({ tools: { abrupt } });
+    const own = await startGateway({ servers: { up: { url: upstream.url, ...CLEAN } } });
+    const token = own.token();
+    const calls = Array.from({ length: 20 }, async (_, id) => {
+      const response = await own.post(token, { id, method: 'tools/call', params: { name: 'up__abrupt' } });
+      return textOf((await response.json()).result);
+    });
+    expect(await Promise.all(calls)).toEqual(Array(20).fill('answered'));
+    expect(upstream.got()).toHaveLength(20);
+  });
+
   test('a login in the URL goes as HTTP Basic, and does not come back', async () => {
     const upstream = await startUpstream({
       tools: { echo: (_args, { headers }) => say(headers.authorization) },
