@@ -38,8 +38,7 @@ export function tokenOf(request: FastifyRequest): VerifiedToken {
 /** Streamable HTTP, in both eras. */
 export class McpEndpoint {
   readonly #backlog: Backlog;
-  /** Each ended connection, with its session. */
-  readonly #ended = new LRUCache<string, string>({ max: 10_000 });
+  readonly #ended = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(private readonly relay: Relay) {
     this.#backlog = new Backlog(() => 2 * relay.context.settings.config.limits.response_size);
@@ -98,7 +97,7 @@ export class McpEndpoint {
       await this.relay.listen(tokenOf(request).text, peer, channel, () => channel.openStream());
     else {
       await this.relay.disconnect(tokenOf(request).text, peer);
-      if (peer.connection) this.#ended.set(peer.connection, session);
+      if (peer.connection) this.#ended.set(`${peer.connection} ${session}`, true);
     }
     channel.finish(200);
   }
@@ -109,7 +108,7 @@ export class McpEndpoint {
       throw new ProtocolError(RPC.invalidRequest, 'there is no server of that name', 404);
     }
     const connection = issued ?? request.headers[CONNECTION_HEADER]?.toString().slice(0, 64) ?? '';
-    if (this.#ended.peek(connection) === session) {
+    if (connection && this.#ended.has(`${connection} ${session}`)) {
       throw new ProtocolError(RPC.invalidRequest, 'this connection has been ended; initialize again', 404);
     }
     return { scope, connection, capabilities: Number.parseInt(connection, 10) & ALL_CAPABILITIES };
