@@ -34,10 +34,10 @@ const NOT_ASCII = /[\x7f-\uffff]/g;
 
 /** ASCII alone, so that no terminal, line splitter or change of encoding reads a record differently. */
 export function asciiJson(value: unknown): string {
-  const text = stringifyJson(value);
-  // Most text needs no escape, and this finds that out sooner than the pattern does.
-  if (Buffer.byteLength(text) === text.length && !text.includes('\x7f')) return text;
-  return text.replace(NOT_ASCII, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return stringifyJson(value).replace(
+    NOT_ASCII,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }
 
 const WRITER = asciiJson(`${hostname()}/${process.pid}/${randomBytes(3).toString('hex')}`);

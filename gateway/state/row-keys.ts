@@ -16,17 +16,9 @@ export function placeKey(store: string, partition: string | null): string {
   return keyOf([store, partition]);
 }
 
-/** Each call asks for one, and only the configuration and operators name stores. */
-const unionKeys = new Map<string, string>();
-
 /** Every write also leaves its labels here, so that a read of a whole store is one look-up. */
 export function unionKey(store: string): string {
-  let key = unionKeys.get(store);
-  if (key === undefined) {
-    key = keyOf([store]);
-    unionKeys.set(store, key);
-  }
-  return key;
+  return keyOf([store]);
 }
 
 /** Where a call to this place finds labels. */
