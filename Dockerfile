@@ -22,7 +22,7 @@ RUN chmod +x /app/dist/gateway/cli/main.js \
   && install -d -o node -g node -m 700 config content keys root-keys tls \
   && install -d -o node -g node -m 755 public-keys records-secret state-secret
 
-# On a large host, Node 24 would take about 100 MB more, and be no faster for it.
+# On a large host, Node 24 would take about 75 MB more, and be no faster for it.
 ENV NODE_OPTIONS=--max-semi-space-size=16
 
 # The image's `node` user, by number, so that an orchestrator can tell that it is not root.
